@@ -2,6 +2,8 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include <bit>
+
 #include "base/defer.hpp"
 #include "base/files.hpp"
 
@@ -13,14 +15,15 @@ constexpr uint32_t kMaxStreams = 128;
 constexpr size_t kMaxQueuedFrames = 2000;
 constexpr size_t kMaxHeadBytes = 96 * kKiB;
 
-// A window is what we may have to buffer. Each stream has the protocol's 64 KiB, and a few at a
-// time have a wide window, which for a client must cover the round trip to a distant server.
-struct WideWindows {
-  int32_t size;
-  int count;
+// A window is what the peer may send beyond what a reader has taken, so we may have to buffer it.
+// Each stream has the protocol's 64 KiB. These limit the extra that streams may have on top, which
+// for a client must cover the round trip to a distant server.
+struct ExtraWindows {
+  int64_t each;
+  int64_t total;
 };
-constexpr WideWindows kServerWindows{256 * kKiB, 16};
-constexpr WideWindows kClientWindows{2 * kMiB, 8};
+constexpr ExtraWindows kServerWindows{256 * kKiB, 4 * kMiB};
+constexpr ExtraWindows kClientWindows{2 * kMiB, 16 * kMiB};
 
 std::vector<nghttp2_nv> fields_of(const Headers& headers) {
   const auto bytes = [](const std::string& text) {
@@ -122,8 +125,9 @@ struct Http2Connection::Callbacks {
       self.violation_ = nghttp2_http2_strerror(frame->goaway.error_code);
     Http2Stream* stream = self.find(frame->hd.stream_id);
     if (stream == nullptr) return 0;
-    // Widening with the request saves a large response one round trip.
-    if (frame->hd.type == NGHTTP2_HEADERS && !self.accept_) stream->widen_window();
+    // A lone request need not earn its window, which saves a large response some round trips.
+    if (frame->hd.type == NGHTTP2_HEADERS && !self.accept_ && self.streams_.size() == 1)
+      stream->widen_window(kClientWindows.each);
     if (ends_stream(*frame)) {
       stream->has_ended_ = true;
       stream->changed_.notify_all();
@@ -277,8 +281,13 @@ Task<> Http2Connection::send() {
   }
 }
 
-bool Http2Connection::can_request() const {
+bool Http2Connection::takes_requests() const {
   return !has_ended_ && nghttp2_session_check_request_allowed(session_.get()) != 0;
+}
+
+bool Http2Connection::is_full() const {
+  return streams_.size() >= nghttp2_session_get_remote_settings(
+                                session_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
 
 std::unique_ptr<Http2Stream> Http2Connection::request(const Headers& headers, bool has_body) {
@@ -299,7 +308,7 @@ Http2Stream::~Http2Stream() {
   if (connection_ == nullptr) return;
   nghttp2_session* session = connection_->session_.get();
   connection_->streams_.erase(id_);
-  if (has_wide_window_) --connection_->wide_windows_;
+  connection_->extra_windows_ -= extra_window_;
   nghttp2_session_consume(session, id_, received_.size());
   // A server that has answered in full only tells the client that it may stop sending.
   const uint32_t as_server = has_ended_ ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR;
@@ -309,12 +318,17 @@ Http2Stream::~Http2Stream() {
   if (!closed_ || !received_.empty()) connection_->flush();
 }
 
-void Http2Stream::widen_window() {
-  const WideWindows wide = connection_->accept_ ? kServerWindows : kClientWindows;
-  if (has_wide_window_ || has_peer_ended_ || connection_->wide_windows_ == wide.count) return;
-  has_wide_window_ = true;
-  ++connection_->wide_windows_;
-  nghttp2_session_set_local_window_size(connection_->session_.get(), 0, id_, wide.size);
+// A window cannot be taken back from a stream that falls silent. So each gets at most a quarter of
+// what the others have left. Rounding to a power of two keeps the updates few.
+void Http2Stream::widen_window(int64_t wanted) {
+  const ExtraWindows limits = connection_->accept_ ? kServerWindows : kClientWindows;
+  const int64_t left = limits.total - (connection_->extra_windows_ - extra_window_);
+  const auto extra =
+      static_cast<int32_t>(std::bit_floor<uint64_t>(std::min({wanted, limits.each, left / 4})));
+  if (has_peer_ended_ || extra <= extra_window_) return;
+  connection_->extra_windows_ += extra - std::exchange(extra_window_, extra);
+  nghttp2_session_set_local_window_size(connection_->session_.get(), 0, id_,
+                                        NGHTTP2_INITIAL_WINDOW_SIZE + extra);
 }
 
 Task<> Http2Stream::until(std::function<bool()> holds) {
@@ -333,7 +347,9 @@ Task<std::string_view> Http2Stream::read_some() {
   being_read_.clear();
   being_read_.swap(received_);
   if (connection_ != nullptr) {
-    widen_window();
+    // The window grows with what has been read, so streams that say little take little.
+    read_bytes_ += std::ssize(being_read_);
+    widen_window(4 * read_bytes_);
     nghttp2_session_consume(connection_->session_.get(), id_, being_read_.size());
     connection_->flush();
   }

@@ -42,8 +42,8 @@ class Http2Stream {
  private:
   friend class Http2Connection;
 
-  // Takes one of the connection's wide windows, if any is free.
-  void widen_window();
+  // Raises the stream's extra window towards `wanted`, as far as the connection's limits allow.
+  void widen_window(int64_t wanted);
   Task<> until(std::function<bool()> holds);
   Task<> send(std::string_view bytes, std::function<bool()> is_sent);
 
@@ -59,7 +59,8 @@ class Http2Stream {
   std::string received_;
   std::string being_read_;
   bool has_peer_ended_ = false;
-  bool has_wide_window_ = false;
+  int64_t read_bytes_ = 0;
+  int32_t extra_window_ = 0;
 
   std::string_view unsent_;
   std::optional<Headers> own_trailers_;  // Set once the body is complete.
@@ -80,7 +81,10 @@ class Http2Connection {
   // the peer breaks the protocol, or floods it with frames that carry no work.
   Task<> run();
 
-  bool can_request() const;
+  // Once this is false, it stays so.
+  bool takes_requests() const;
+  // Returns whether a new request would have to wait for another to end.
+  bool is_full() const;
   std::unique_ptr<Http2Stream> request(const Headers& headers, bool has_body);
 
  private:
@@ -98,7 +102,7 @@ class Http2Connection {
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   std::map<int32_t, Http2Stream*> streams_;
   std::unique_ptr<Http2Stream> arriving_;  // A request whose head is incomplete.
-  int wide_windows_ = 0;                   // How many of the streams have one.
+  int64_t extra_windows_ = 0;              // Of all the streams together.
   // How many more frames without work the peer may send. Work and time add to it.
   int64_t patience_;
   std::optional<std::string> violation_;

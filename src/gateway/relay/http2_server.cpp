@@ -31,11 +31,12 @@ class Http2Exchange final : public RequestBody, public GuestResponder {
 
   Task<> finish(std::string_view last_piece, const http::Headers& trailers) override {
     if (stream_.head().get(":method") == "HEAD") last_piece = {};
+    // This may wait. Once the stream has ended, it would no longer count against the guest's limit.
+    co_await connection_.count_received(last_piece.size());
     // gRPC reports an early failure as a head that also ends the stream, so that form is kept.
     if (!std::exchange(has_sent_head_, true))
       stream_.respond(head_, !last_piece.empty() || !trailers.empty());
     co_await stream_.finish(last_piece, http::without_hop_by_hop(trailers));
-    co_await connection_.count_received(last_piece.size());
   }
 
  private:

@@ -223,8 +223,11 @@ Task<Origin::Route> Origin::find_route(const Flow& flow, bool may_borrow) {
   // Requests that arrive together wait for the first connection, since it may serve them all.
   Semaphore::Permit turn;
   if (http2_tasks_ != nullptr && !has_only_http1_) turn = co_await dialling_.acquire();
-  if (http2_ && http2_->link->destination == destination && http2_->connection.can_request())
-    co_return Route{.http2 = http2_};
+  std::erase_if(http2_, [](const auto& each) { return !each->connection.takes_requests(); });
+  for (const std::shared_ptr<Http2Link>& each : http2_) {
+    if (each->link->destination == destination && !each->connection.is_full())
+      co_return Route{.http2 = each};
+  }
   if (has_only_http1_) turn.reset();
 
   std::unique_ptr<Link> link = idle_.take(destination);
@@ -234,9 +237,9 @@ Task<Origin::Route> Origin::find_route(const Flow& flow, bool may_borrow) {
   has_only_http1_ =
       http2_tasks_ == nullptr || (connection_.is_intercepted() && link->stream.protocol() != "h2");
   if (has_only_http1_) co_return Route{std::move(link)};
-  http2_ = std::make_shared<Http2Link>(std::move(link));
-  http2_tasks_->spawn("HTTP/2 to a site", run(http2_));
-  co_return Route{.http2 = http2_};
+  const auto opened = http2_.emplace_back(std::make_shared<Http2Link>(std::move(link)));
+  http2_tasks_->spawn("HTTP/2 to a site", run(opened));
+  co_return Route{.http2 = opened};
 }
 
 Task<std::unique_ptr<Link>> Origin::dial(const Flow& flow, std::string destination) {

@@ -38,7 +38,8 @@ class Origin {
   ProxyConnection& connection_;
   TaskGroup* http2_tasks_;
   IdleLinks idle_{32};
-  std::shared_ptr<Http2Link> http2_;
+  // There are several if the site takes fewer streams on a connection than the guest opens.
+  std::vector<std::shared_ptr<Http2Link>> http2_;
   bool has_only_http1_ = false;
   Semaphore dialling_{1};
 };
