@@ -67,8 +67,11 @@ bool run_gcm(CipherMode mode, std::string_view key, std::string_view nonce,
 }  // namespace
 
 std::string sha256(std::string_view data) {
+  // Looking the algorithm up costs several times as much as hashing a short text.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   std::string digest(kDigestBytes, '\0');
-  SHA256(bytes_of(data), data.size(), writable(digest));
+  if (EVP_Digest(data.data(), data.size(), writable(digest), nullptr, algorithm, nullptr) != 1)
+    throw Error(Code::internal, "OpenSSL could not compute a SHA-256");
   return digest;
 }
 

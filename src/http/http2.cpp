@@ -387,8 +387,8 @@ Task<> Http2Stream::finish(std::string_view last_bytes, Headers trailers) {
   co_await send(last_bytes, [this] { return has_ended_; });
 }
 
-Task<> Http2Stream::until_abandoned() {
-  return changed_.until([this] { return closed_ && !has_ended_; });
+Task<> Http2Stream::until_ended() {
+  return until([this] { return has_ended_; });
 }
 
 }  // namespace space::http

@@ -36,8 +36,8 @@ class Http2Stream {
   // These return once the peer's flow control has let the bytes through.
   Task<> write(std::string_view bytes);
   Task<> finish(std::string_view last_bytes = {}, Headers trailers = {});
-  // Returns if the stream closes before our side of it has ended.
-  Task<> until_abandoned();
+  // Waits until our side of the stream has ended. Throws if the stream closes before that.
+  Task<> until_ended();
 
  private:
   friend class Http2Connection;

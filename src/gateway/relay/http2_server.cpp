@@ -67,17 +67,17 @@ http::Request request_of(const http::Http2Stream& stream) {
   return request;
 }
 
-Task<> answer_stream(ProxyConnection& connection, HttpRelay& relay, http::Http2Stream& stream) {
-  Http2Exchange exchange{connection, stream};
-  try {
-    co_await relay.serve(request_of(stream), exchange, exchange);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is logged, and the stream is reset.
-  }
-}
-
+// A reset by the guest cancels the answer. A `race` would do that too, but it ends every request by
+// cancelling a task, and that exception costs a quarter of a small response.
 Task<> serve_stream(ProxyConnection& connection, HttpRelay& relay,
                     std::unique_ptr<http::Http2Stream> stream) {
-  co_await race(stream->until_abandoned(), answer_stream(connection, relay, *stream));
+  Http2Exchange exchange{connection, *stream};
+  std::optional<bool> is_served;
+  try {
+    co_await both(stream->until_ended(),
+                  store_result(relay.serve(request_of(*stream), exchange, exchange), is_served));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is logged, and the stream is reset.
+  }
 }
 
 }  // namespace
