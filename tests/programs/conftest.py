@@ -39,16 +39,21 @@ def mirror(namespace):
 
 
 @pytest.fixture(scope="session")
-def server():
-    """A server in an isolated network, because a browser contacts its vendor."""
+def sites():
+    """An isolated network, because a browser contacts its vendor."""
     with (
         tempfile.TemporaryDirectory() as folder,
         internet() as namespace,
         contextlib.closing(Sites(namespace, Path(folder))) as sites,
         mirror(namespace),
-        contextlib.closing(Server("gvisor", env=sites.settings)) as server,
     ):
         sites.folder.chmod(0o755)  # The unprivileged gateway reads resolv.conf here.
+        yield sites
+
+
+@pytest.fixture(scope="session")
+def server(sites):
+    with contextlib.closing(Server("gvisor", env=sites.settings)) as server:
         yield server.start()
 
 

@@ -93,3 +93,9 @@ def test_chromium_starts_a_renderer_in_its_own_sandbox(box, running_chromium):
         return page.evaluate(box, "document.querySelector('#evaluation')?.textContent")
 
     assert until(verdict, "Chromium's verdict") == "You are adequately sandboxed."
+
+
+def test_firefox_trusts_the_gateway(sites, woken):
+    sites.pages["/page"] = lambda web: web.reply(COUNTER.encode())
+    woken.output("firefox-esr --headless --screenshot https://good.test/page")
+    assert ("GET", "good.test", "/page", None) in sites.requests
