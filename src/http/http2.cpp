@@ -100,6 +100,8 @@ struct Http2Connection::Callbacks {
 
   static int frame_received(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* data) {
     Http2Connection& self = of(data);
+    // The protocol makes the settings the first frame.
+    if (!std::exchange(self.has_settings_, true)) self.settled_.notify_all();
     Http2Stream* stream = self.find(frame->hd.stream_id);
     if (stream == nullptr) return 0;
     if (frame->hd.type == NGHTTP2_HEADERS) {
@@ -210,6 +212,7 @@ Http2Connection::~Http2Connection() { end("the connection was closed"); }
 
 void Http2Connection::end(const std::string& why) {
   has_ended_ = true;
+  settled_.notify_all();
   for (const auto& [id, stream] : std::exchange(streams_, {})) {
     stream->connection_ = nullptr;
     if (!stream->closed_) stream->closed_ = why;
@@ -285,9 +288,15 @@ bool Http2Connection::takes_requests() const {
   return !has_ended_ && nghttp2_session_check_request_allowed(session_.get()) != 0;
 }
 
+Task<> Http2Connection::until_settled() {
+  return settled_.until([this] { return has_settings_ || has_ended_; });
+}
+
+// An overloaded server may take no streams at all, and more connections would not help with that.
 bool Http2Connection::is_full() const {
-  return streams_.size() >= nghttp2_session_get_remote_settings(
-                                session_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  const uint32_t limit =
+      nghttp2_session_get_remote_settings(session_.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  return limit > 0 && streams_.size() >= limit;
 }
 
 std::unique_ptr<Http2Stream> Http2Connection::request(const Headers& headers, bool has_body) {

@@ -83,6 +83,8 @@ class Http2Connection {
 
   // Once this is false, it stays so.
   bool takes_requests() const;
+  // Waits until the peer's limits are known, or the connection has ended.
+  Task<> until_settled();
   // Returns whether a new request would have to wait for another to end.
   bool is_full() const;
   std::unique_ptr<Http2Stream> request(const Headers& headers, bool has_body);
@@ -106,6 +108,8 @@ class Http2Connection {
   // How many more frames without work the peer may send. Work and time add to it.
   int64_t patience_;
   std::optional<std::string> violation_;
+  bool has_settings_ = false;
+  Notifier settled_;
   bool has_output_ = true;
   bool has_ended_ = false;
   Notifier output_ready_;

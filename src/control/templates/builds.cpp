@@ -132,7 +132,12 @@ Task<std::vector<Build>> Builds::list(OrgId org, std::optional<std::string> temp
                          : records.builds.list(org, after, limit);
   });
   for (Build& build : builds) {
-    if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
+    try {
+      if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
+    } catch (const Error& error) {
+      // It may have ended, and been deleted with its template, since it was listed.
+      if (error.code() != Code::not_found) throw;
+    }
   }
   co_return builds;
 }

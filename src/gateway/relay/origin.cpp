@@ -223,6 +223,10 @@ Task<Origin::Route> Origin::find_route(const Flow& flow, bool may_borrow) {
   // Requests that arrive together wait for the first connection, since it may serve them all.
   Semaphore::Permit turn;
   if (http2_tasks_ != nullptr && !has_only_http1_) turn = co_await dialling_.acquire();
+  // The site would refuse the streams beyond its limit, so only the first goes before that is
+  // known.
+  if (const auto newest = http2_.empty() ? nullptr : http2_.back())
+    co_await newest->connection.until_settled();
   std::erase_if(http2_, [](const auto& each) { return !each->connection.takes_requests(); });
   for (const std::shared_ptr<Http2Link>& each : http2_) {
     if (each->link->destination == destination && !each->connection.is_full())

@@ -151,12 +151,15 @@ class Http2Client:
             ]
         return sum(len(event.data) for event in events if isinstance(event, h2.events.DataReceived))
 
+    def statuses(self, count):
+        heads = []
+        while len(heads) < count:
+            heads += [e for e in self.receive() if isinstance(e, h2.events.ResponseReceived)]
+        return [int(dict(head.headers)[":status"]) for head in heads]
+
     def status(self, authority, *more):
         self.start(authority, *more)
-        while True:
-            for event in self.receive():
-                if isinstance(event, h2.events.ResponseReceived):
-                    return int(dict(event.headers)[":status"])
+        return self.statuses(1)[0]
 
 
 def test_a_response_that_ends_while_its_reader_stalls_is_not_repeated(sites, door):
@@ -220,8 +223,9 @@ class Http2Site:
     def serve(self, plain, _):
         self.connections += 1
         site = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        limit = {h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS: self.max_streams}
+        site.local_settings = h2.settings.Settings(client=False, initial_values=limit)
         site.initiate_connection()
-        site.update_settings({h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS: self.max_streams})
         unsent = {}
         with contextlib.suppress(OSError), self.tls.wrap_socket(plain, server_side=True) as peer:
             while data := peer.recv(65536):
@@ -250,7 +254,8 @@ def test_idle_streams_neither_slow_nor_block_a_download(sites, door, max_streams
     with contextlib.closing(Http2Site(sites, max_streams)) as site:
         client = Http2Client(door, 50052)
         for _ in range(20):
-            assert client.status("good.test:50052") == 200
+            client.start("good.test:50052")
+        assert client.statuses(20) == [200] * 20
         assert client.size_of(client.start("good.test:50052", ("size", "8000000"))) == 8000000
     assert site.widest_window > 512 << 10
     assert site.connections == connections
