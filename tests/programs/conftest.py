@@ -6,14 +6,12 @@ A fixture whose name starts with `running_` starts a program before all that. A 
 
 import contextlib
 import http.server
-import tempfile
 import threading
-from pathlib import Path
 
 import pytest
 
 from harness.egress import policy
-from harness.internet import SHARED, inside, internet
+from harness.internet import SHARED, inside
 from harness.server import SYSTEM_DIR, Server
 from harness.sites import Sites
 
@@ -41,13 +39,7 @@ def mirror(namespace):
 @pytest.fixture(scope="session")
 def sites():
     """An isolated network, because a browser contacts its vendor."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        internet() as namespace,
-        contextlib.closing(Sites(namespace, Path(folder))) as sites,
-        mirror(namespace),
-    ):
-        sites.folder.chmod(0o755)  # The unprivileged gateway reads resolv.conf here.
+    with Sites.alone() as sites, mirror(sites.namespace):
         yield sites
 
 

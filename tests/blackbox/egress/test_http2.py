@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import socket
 import ssl
 import sys
 import threading
@@ -25,6 +24,7 @@ from harness.egress import (
     register,
 )
 from harness.internet import SHARED, inside
+from harness.sites import Listener
 
 GRPC_CLIENT = """
 import grpc, queue, sys
@@ -197,37 +197,29 @@ def test_streams_that_nobody_reads_do_not_hold_up_another(sites, door):
     assert size == len(message) + 5
 
 
-class Http2Site:
+class Http2Site(Listener):
     """Answers with the size that a request asks for, or else with one byte that has no end."""
 
     def __init__(self, sites, max_streams):
-        self.max_streams, self.connections, self.widest_window = max_streams, 0, 0
+        with inside(sites.namespace):
+            super().__init__((SHARED, 50052), self.serve)
+        self.sites, self.max_streams, self.widest_window = sites, max_streams, 0
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(sites.certificate)
         self.tls.set_alpn_protocols(["h2"])
-        with inside(sites.namespace):
-            self.listener = socket.create_server((SHARED, 50052))
-        threading.Thread(target=self.accept, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()
+        self.shutdown()
+        self.server_close()
 
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(
-                    target=self.serve, args=self.listener.accept(), daemon=True
-                ).start()
-
-    def serve(self, plain, _):
-        self.connections += 1
+    def serve(self, peer, *_):
         site = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
         limit = {h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS: self.max_streams}
         site.local_settings = h2.settings.Settings(client=False, initial_values=limit)
         site.initiate_connection()
         unsent = {}
-        with contextlib.suppress(OSError), self.tls.wrap_socket(plain, server_side=True) as peer:
+        with peer:
             while data := peer.recv(65536):
                 for event in site.receive_data(data):
                     if isinstance(event, h2.events.RequestReceived):
@@ -258,7 +250,7 @@ def test_idle_streams_neither_slow_nor_block_a_download(sites, door, max_streams
         assert client.statuses(20) == [200] * 20
         assert client.size_of(client.start("good.test:50052", ("size", "8000000"))) == 8000000
     assert site.widest_window > 512 << 10
-    assert site.connections == connections
+    assert sites.connections.count(site.server_address) == connections
 
 
 def test_each_streams_authority_is_checked(sites, door):
